@@ -7,14 +7,10 @@ from bench.data.records import Dataset
 from bench.runs.config import usable_splits
 from bench.runs.settings import Settings
 from bench.runs.store import Store
-from bench.scoring.files import (
-    PREDICTIONS_FILE,
-    TRUTH_FILE,
-    Truth,
-    read_predictions,
-    write_predictions,
-    write_truth,
-)
+from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+from bench.scoring.files.reading import read_predictions
+from bench.scoring.files.truth import Truth
+from bench.scoring.files.writing import write_predictions, write_truth
 from detectors.errors import UserError
 
 

@@ -1,5 +1,6 @@
 """Where cached data lives, and how every file is written."""
 
+import gc
 import json
 import os
 import uuid
@@ -38,3 +39,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For a large file's rows. They hold no cycles, and searching them for some takes as long as making them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -13,7 +13,7 @@ from bench.files import write_text
 from bench.runs.config import departures
 from bench.runs.provenance import code_digest
 from bench.runs.store import Invariance, Result, Shape, Store
-from bench.scoring.files import write_predictions, write_truth
+from bench.scoring.files.writing import write_predictions, write_truth
 from bench.scoring.protocols import score
 from bench.scoring.records import Predictions
 

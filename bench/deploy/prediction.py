@@ -14,7 +14,7 @@ from bench.data.records import Frame, no_boxes
 from bench.hardware import Hardware
 from bench.runs.settings import Settings, validate
 from bench.runs.store import Run
-from bench.scoring.files import coco_results
+from bench.scoring.files.writing import coco_results
 from bench.scoring.records import Predictions
 from bench.tiling import Tiling, detect_in_tiles, in_groups
 from detectors.errors import UserError

@@ -15,8 +15,8 @@ from bench.data.indexing.pictures import in_threads
 from bench.data.records import Frame
 from bench.deploy.prediction import INDEX_FILE, Found
 from bench.files import atomic, write_json, write_text
-from bench.scoring.dota import write_results
 from bench.scoring.files import PREDICTIONS_FILE
+from bench.scoring.files.dota import write_results
 from bench.scoring.records import Predictions
 
 GOLDEN_ANGLE = 137.5  # degrees of hue between classes, which keeps any number of them apart

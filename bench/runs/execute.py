@@ -18,7 +18,8 @@ from bench.runs.config import RunConfig
 from bench.runs.progress import Meter
 from bench.runs.provenance import describe
 from bench.runs.store import Result, Run, Shape
-from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE, write_predictions, write_truth
+from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+from bench.scoring.files.writing import write_predictions, write_truth
 from bench.scoring.protocols import score
 from bench.scoring.records import Predictions
 from bench.tiling import Tiling, detect_in_tiles

@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from bench.runs.settings import validate
 from bench.runs.store import Run, read_record, write_compact
 from bench.scoring.breakdown import Part, by_altitude, by_class, match_sizes, parts
-from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE, Truth, read_run
+from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+from bench.scoring.files.reading import read_run
+from bench.scoring.files.truth import Truth
 from bench.scoring.protocols import match
 from bench.scoring.resampling import Resampled
 

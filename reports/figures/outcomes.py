@@ -9,7 +9,8 @@ from hotcoco import primitives
 
 from bench.data.records import Frame
 from bench.runs.store import Run
-from bench.scoring.files import PREDICTIONS_FILE, read_run
+from bench.scoring.files import PREDICTIONS_FILE
+from bench.scoring.files.reading import read_run
 from bench.scoring.geometry import xywh
 from bench.scoring.matching import by_frame, match_dota
 from bench.scoring.precision import mean_curve

@@ -18,7 +18,8 @@ from bench.data.loading import load_dataset
 from bench.data.records import Dataset, Frame
 from bench.runs.store import Run, Store
 from bench.runs.summary import summarise
-from bench.scoring.files import TRUTH_FILE, read_truth
+from bench.scoring.files import TRUTH_FILE
+from bench.scoring.files.reading import read_truth
 from detectors.catalog import DETECTORS
 from detectors.errors import UserError, unknown
 from detectors.registry import import_file

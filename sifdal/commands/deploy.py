@@ -44,8 +44,8 @@ def predict(
     from bench.deploy.prediction import detect_in, find_frames, with_tiles
     from bench.deploy.saving import new_folder, save_drawings, save_results, save_submission
     from bench.runs.progress import metered
-    from bench.scoring.dota import check_names
     from bench.scoring.files import PREDICTIONS_FILE
+    from bench.scoring.files.dota import check_names
 
     settings = with_tiles(stored.config.settings, tile, overlap)
     frames = find_frames(images)

@@ -11,7 +11,7 @@ from sifdal.commands.shared import Json, print_json, stdout
 
 if TYPE_CHECKING:
     from bench.scoring.breakdown import Breakdown
-    from bench.scoring.files import Truth
+    from bench.scoring.files.truth import Truth
     from bench.scoring.records import Predictions, Scores
 
 
@@ -57,8 +57,9 @@ def score(
 def _truth(source: str, split: str | None) -> tuple["Truth", Path | None]:
     """The truth, and the predictions that came with it if it is a run's."""
     from bench.data.formats import FORMATS
-    from bench.scoring.dota import label_files, read_label_folder
-    from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE, read_truth
+    from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+    from bench.scoring.files.dota import label_files, read_label_folder
+    from bench.scoring.files.reading import read_truth
 
     path = Path(source).expanduser()
     is_run = (path / TRUTH_FILE).is_file()
@@ -80,8 +81,9 @@ def _truth(source: str, split: str | None) -> tuple["Truth", Path | None]:
 
 def _results(path: Path, truth: "Truth") -> tuple["Truth", "Predictions"]:
     """The detections, and the truth that they are held to: DOTA's Task2 goes by the labels' upright hulls."""
-    from bench.scoring.dota import read_results, result_files
-    from bench.scoring.files import PREDICTIONS_FILE, read_predictions
+    from bench.scoring.files import PREDICTIONS_FILE
+    from bench.scoring.files.dota import read_results, result_files
+    from bench.scoring.files.reading import read_predictions
 
     if not (files := result_files(path)):
         if path.is_dir() and not (path / PREDICTIONS_FILE).exists():
@@ -98,7 +100,7 @@ def _results(path: Path, truth: "Truth") -> tuple["Truth", "Predictions"]:
 def _dataset_truth(spec: str, split: str) -> "Truth":
     from bench.data.loading import load_dataset
     from bench.data.splits import split_dataset
-    from bench.scoring.files import Truth
+    from bench.scoring.files.truth import Truth
 
     dataset = load_dataset(spec)
     return Truth.by_name(

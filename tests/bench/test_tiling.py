@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from bench import tiling as tiling_module
 from bench.data.loading import load_dataset
 from bench.hardware import Hardware
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from bench.scoring.geometry import hull
 from bench.scoring.protocols import score
 from bench.tiling import Tiling, detect_in_tiles

@@ -4,7 +4,7 @@ from statistics import mean
 import pytest
 
 from bench.scoring.breakdown import SIZES, breakdown
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from reports.studies.accuracy import accuracy_table
 from reports.studies.sizes import class_sizes_table, sizes_table
 from tests.fakes import fake_store

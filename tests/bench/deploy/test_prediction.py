@@ -12,7 +12,8 @@ from pycocotools.coco import COCO
 
 from bench.deploy.prediction import INDEX_FILE, find_frames, predict
 from bench.deploy.saving import draw
-from bench.scoring.files import Truth, read_predictions, read_run
+from bench.scoring.files.reading import read_predictions, read_run
+from bench.scoring.files.truth import Truth
 from bench.scoring.records import Predictions
 from detectors.errors import UserError
 from sifdal.commands import deploy

@@ -8,7 +8,7 @@ import pytest
 
 from ablations.experiment import stored_experiments
 from bench.runs.store import Store
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from bench.scoring.protocols import score
 from detectors.catalog import Blueprint
 from detectors.model import build_model

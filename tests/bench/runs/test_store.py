@@ -12,7 +12,7 @@ from bench.launching.launch import launch, run_once, settle_stale
 from bench.runs import execute, provenance
 from bench.runs.progress import Display, Meter
 from bench.runs.store import Run, Store
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from bench.scoring.protocols import score
 from bench.training import loop
 from bench.training.checkpoints import checkpoints, digest_of

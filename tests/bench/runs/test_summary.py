@@ -7,7 +7,7 @@ import pytest
 from bench.runs.store import Run, Store
 from bench.runs.summary import lasting_digest, summarise
 from bench.scoring.breakdown import breakdown
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from bench.scoring.protocols import match
 from bench.scoring.resampling import draw_flights, resampled
 from detectors.errors import UserError

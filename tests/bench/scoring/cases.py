@@ -11,7 +11,7 @@ from pycocotools.cocoeval import COCOeval
 
 from bench.data.quadrilaterals import turned_rectangle
 from bench.data.records import Frame
-from bench.scoring.files import write_predictions, write_truth
+from bench.scoring.files.writing import write_predictions, write_truth
 from bench.scoring.geometry import hull
 from bench.scoring.records import Predictions
 

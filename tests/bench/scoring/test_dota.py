@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bench.scoring.dota import check_names, read_label_folder, read_results, result_files, write_results
-from bench.scoring.files import Truth
+from bench.scoring.files.dota import check_names, read_label_folder, read_results, result_files, write_results
+from bench.scoring.files.truth import Truth
 from bench.scoring.protocols import score
 from detectors.errors import UserError
 from tests.bench.scoring.cases import CLASSES, detections, frame, oriented_case, oriented_detections

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.scoring import files
-from bench.scoring.files import Truth, read_predictions, read_run, read_truth
+from bench.scoring.files import reading
+from bench.scoring.files.reading import read_predictions, read_run, read_truth
+from bench.scoring.files.truth import Truth
 from bench.scoring.protocols import PROTOCOLS, score
 from detectors.errors import UserError
 from tests.bench.scoring.cases import CLASSES, frame, pycocotools_stats, random_case, three, write_run
@@ -135,7 +136,7 @@ def test_missing_oversized_and_misencoded_files(tmp_path, monkeypatch):
         read_truth(tmp_path / "absent.json")
     with pytest.raises(UserError, match="Save it as UTF-8"):
         score_files(tmp_path, encoding="cp1252")
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 10)
     with pytest.raises(UserError, match="is larger than"):
         score_files(tmp_path)
 

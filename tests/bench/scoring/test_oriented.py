@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bench.scoring import matching
 from bench.scoring.breakdown import breakdown
-from bench.scoring.files import read_run
+from bench.scoring.files.reading import read_run
 from bench.scoring.precision import value
 from bench.scoring.protocols import PROTOCOLS, match, score
 from bench.scoring.quadrilaterals import overlaps

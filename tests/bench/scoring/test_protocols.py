@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.scoring.files import read_predictions, read_truth
+from bench.scoring.files.reading import read_predictions, read_truth
 from bench.scoring.geometry import share_inside
 from bench.scoring.precision import curve, mean_curve, value
 from bench.scoring.protocols import PROTOCOLS, match, score
@@ -212,5 +212,5 @@ def test_share_inside_equals_counting_pixels(seed):
 
 
 def test_scoring_and_statistics_import_no_torch():
-    code = "import sys, ablations.statistics, bench.scoring.files; sys.exit('torch' in sys.modules)"
+    code = "import sys, ablations.statistics, bench.scoring.files.reading; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -12,7 +12,8 @@ from ablations.records import write_records
 from bench.data.records import Dataset
 from bench.runs.store import Store
 from bench.scoring.breakdown import breakdown
-from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE, read_run
+from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+from bench.scoring.files.reading import read_run
 from detectors.errors import UserError
 from reports.figures.gallery import FOLDER, KINDS, draw_figures
 from reports.figures.paper.data import object_scales, scene_mix

@@ -14,7 +14,7 @@ from bench.data.published.dota import read_labels
 from bench.data.readers.text import numbers, read_cells, some
 from bench.data.records import Frame
 from bench.files import write_text
-from bench.scoring.files import Truth
+from bench.scoring.files.truth import Truth
 from bench.scoring.geometry import hull
 from bench.scoring.records import Predictions
 from detectors.errors import UserError

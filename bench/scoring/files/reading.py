@@ -1,33 +1,28 @@
-"""COCO truth files and COCO results files. What is written here reads back to exactly the same scores.
+"""Read COCO truth files and COCO results files.
 
 Numbers are read as float64. Rounding another tool's boxes to float32 would move IoUs across a threshold: by
 0.1 points of AP50 on real SeaDronesSee detections.
 """
 
-import gc
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, NotRequired, Self
+from typing import Annotated, Any, NotRequired
 
 import numpy as np
 from pydantic import Field, OnErrorOmit, TypeAdapter, ValidationError
-from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from bench.data.quadrilaterals import corners_of
 from bench.data.records import Frame
-from bench.files import atomic
-from bench.scoring.geometry import xywh
-from bench.scoring.matching import annotations
+from bench.files import uncollected
+from bench.scoring.files import PREDICTIONS_FILE, TRUTH_FILE
+from bench.scoring.files.truth import Truth
 from bench.scoring.records import CrowdedFrame, Objects, Predictions
 from detectors.errors import UserError
 
-TRUTH_FILE, PREDICTIONS_FILE = "truth.json", "predictions.json"  # their names in a run's folder
 MAX_FILE_BYTES = 2**30
 
 Id = int | str
@@ -74,81 +69,6 @@ class TruthFile(TypedDict):
     annotations: list[Annotation]
 
 
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """Frames and classes, with the ids by which a results file refers to them."""
-
-    classes: tuple[str, ...]
-    frames: tuple[Frame, ...]
-    image_ids: Mapping[str, int]  # an id, as text, to a place in `frames`
-    category_ids: Mapping[str, int]
-    advice: str = ""  # for a results file that uses other ids
-
-    @classmethod
-    def by_name(cls, frames: Sequence[Frame], classes: Sequence[str]) -> Self:
-        """A dataset has no ids: an image goes by its name, or its file's name or stem if unique."""
-        spellings = [
-            {frame.image.name, frame.image.stem, frame.image.stem.lstrip("0") or "0"} for frame in frames
-        ]
-        uses = Counter(name for names in spellings for name in names)
-        images = {name: place for place, names in enumerate(spellings) for name in names if uses[name] == 1}
-        images |= {frame.name: place for place, frame in enumerate(frames)}
-        categories = {str(label + 1): label for label in range(len(classes))}
-        categories = {name: label for label, name in enumerate(classes)} | categories
-        advice = (
-            " A dataset's images go by name, and its classes by name or by number from 1. "
-            "Check --split too, or score against the COCO file or the run that the ids come from."
-        )
-        return cls(tuple(classes), tuple(frames), images, categories, advice)
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Rows hold no cycles, and searching a growing list of them for some takes as long as making it."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-def write_truth(path: Path, frames: Sequence[Frame], classes: Sequence[str]) -> None:
-    """Images and categories count from 1. An ignore region becomes one `iscrowd` box for each class."""
-    images = [
-        {
-            "id": number,
-            "file_name": frame.name,
-            "width": int(frame.width),
-            "height": int(frame.height),
-            "altitude": None if frame.altitude is None else float(frame.altitude),
-            "flight": frame.flight,
-        }
-        for number, frame in enumerate(frames, 1)
-    ]
-    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
-    objects = Objects.of(frames, len(classes))
-    boxes = _with_corners(annotations(objects, first_id=1), objects.corners)
-    for place in np.flatnonzero(objects.difficult):
-        boxes[place]["difficult"] = True
-    _write(path, {"info": {}, "images": images, "categories": categories, "annotations": boxes})
-
-
-@_uncollected()
-def write_predictions(path: Path, predictions: Predictions) -> None:
-    """With the ids that `write_truth` gives to the same frames and classes."""
-    _write(path, coco_results(predictions, (predictions.frame + 1).tolist()))
-
-
-def coco_results(predictions: Predictions, image_ids: Sequence[Id]) -> list[dict[str, object]]:
-    """`image_ids` has one for each detection. Categories count from 1."""
-    columns = (predictions.labels + 1, xywh(predictions.boxes), predictions.scores)
-    rows = zip(image_ids, *(column.tolist() for column in columns), strict=True)
-    results = [{"image_id": i, "category_id": c, "bbox": box, "score": s} for i, c, box, s in rows]
-    return _with_corners(results, predictions.corners)
-
-
 def read_truth(path: Path) -> Truth:
     """Frames and classes come in the order of their ids, which is how pycocotools breaks ties of score."""
     content = _read(path, TruthFile, "a COCO truth file, with images, categories and annotations")
@@ -177,7 +97,7 @@ def read_truth(path: Path) -> Truth:
     return Truth(classes, frames, image_ids, category_ids)
 
 
-@_uncollected()
+@uncollected()
 def read_predictions(path: Path, truth: Truth) -> Predictions:
     rows = _read(path, list[Result], "a COCO results file, a list of image_id, category_id, bbox and score")
     return Predictions(
@@ -193,11 +113,6 @@ def read_run(folder: Path) -> tuple[Truth, Predictions]:
     """The test frames and detections that a stored run keeps."""
     truth = read_truth(folder / TRUTH_FILE)
     return truth, read_predictions(folder / PREDICTIONS_FILE, truth)
-
-
-def _write(path: Path, content: object) -> None:
-    with atomic(path) as partial:
-        partial.write_bytes(to_json(content))
 
 
 _adapter = cache(TypeAdapter)
@@ -270,12 +185,6 @@ def _corners(rows: list[Any], boxes: np.ndarray) -> np.ndarray | None:
     corners = corners_of(boxes)
     corners[oriented] = [rows[place]["segmentation"][0] for place in oriented]
     return corners
-
-
-def _with_corners(rows: list[Any], corners: np.ndarray | None) -> list[Any]:
-    if corners is None:
-        return rows
-    return [row | {"segmentation": [own]} for row, own in zip(rows, corners.tolist(), strict=True)]
 
 
 def _frame(name: str, image: Image, listed: Objects, classes: int) -> Frame:
