@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class Options:
     detectors: Sequence[str] = ()
     seeds: int | None = None
     overrides: Mapping[str, object] = field(default_factory=dict)
+    imports: Sequence[str] = ()  # files that have been run, and that whatever repeats this needs too
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def plan(
     count = study.seeds if options.seeds is None else options.seeds
     if not 1 <= count <= MAX_SEEDS:
         raise UserError(f"--seeds is how many seeds to run, from 1 to {MAX_SEEDS}.")
+    study = replace(study, imports=(*study.imports, *options.imports))
     rows = dict(rows_of(study, options))
     sources = labelled([source(spec) for spec in specs_of(study, options)])
     cells: list[Cell] = []
@@ -73,8 +75,8 @@ def plan(
             for seed in range(FIRST_SEED, FIRST_SEED + count):
                 config = configure(row.detector, row.variant, data.dataset, options.profile, seed, overrides)
                 words = ["train", "--detector", row.detector, "--variant", row.variant, "--seed", str(seed)]
-                words += [word for file in study.imports for word in ("--import", file)]
-                command = spelled(words, Options(options.profile, [data.spec], overrides=overrides), store)
+                alone = Options(options.profile, [data.spec], overrides=overrides, imports=study.imports)
+                command = spelled(words, alone, store)
                 cells.append(Cell(row, label, seed, f"runs/{config.folder_name}", command, data.problem))
                 jobs += [] if data.problem else [Job(config, data.dataset, arm.name, study.probes, data.spec)]
     experiment = Experiment(
@@ -172,7 +174,8 @@ def experiment_name(study: Study, options: Options, sources: list[Source]) -> st
 
 def spelled(words: list[str], options: Options, store: Store) -> str:
     """The command line that asks for this, quoted for a shell."""
-    flags = [("--profile", options.profile), *(("--dataset", spec) for spec in options.datasets)]
+    flags = [("--import", file) for file in options.imports]
+    flags += [("--profile", options.profile), *(("--dataset", spec) for spec in options.datasets)]
     flags += [("--detector", detector) for detector in options.detectors]
     flags += [("--seeds", str(options.seeds))] if options.seeds else []
     flags += [("--set", f"{key}={value}") for key, value in options.overrides.items()]

@@ -21,6 +21,7 @@ from detectors.errors import UserError
 from reports.publish import write_document, write_report
 from reports.studies.claims import summary_document
 from reports.studies.document import audit_document, study_document
+from reports.table import Document
 
 console = plain_console(stderr=True)
 
@@ -75,7 +76,7 @@ def reproduce(
     options = Options(profile, datasets, detectors, seeds, settings or {})
     campaign = Campaign.of([str(study) for study in studies], options, Store(Path(out)))
     campaign.settle(if_stale)
-    return conduct(campaign, tensorboard, launcher)
+    return conduct(campaign, tensorboard, launcher)[0]
 
 
 def report(out: Path | str = "results", audit: bool = False, records: Path | str | None = None) -> Path:
@@ -94,11 +95,14 @@ def choose_launcher(jobs: int, slurm: Mapping[str, object] | None) -> Launcher:
     return partial(launch_in_parallel, at_once=jobs) if jobs > 1 else launch
 
 
-def conduct(campaign: Campaign, tensorboard: bool, launcher: Launcher) -> list[Evidence]:
+def conduct(
+    campaign: Campaign, tensorboard: bool, launcher: Launcher
+) -> tuple[list[Evidence], list[Document]]:
+    """Train and write the tables. Gives each study's evidence, and its document."""
     evidences = campaign.carry_out(Display(console, tensorboard), launcher)
-    documents = [study_document(evidence) for evidence in evidences]
-    documents += [summary_document(evidences)] if len(evidences) > 1 else []
-    documents += [audit_document()] if any(one.audited for one in campaign.experiments) else []
-    for document in documents:
+    studies = [study_document(evidence) for evidence in evidences]
+    others = [summary_document(evidences)] if len(evidences) > 1 else []
+    others += [audit_document()] if any(one.audited for one in campaign.experiments) else []
+    for document in (*studies, *others):
         write_document(document, campaign.store.root / "report")
-    return evidences
+    return evidences, studies

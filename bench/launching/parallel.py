@@ -3,18 +3,20 @@
 import gc
 import multiprocessing
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from statistics import mean
 
 from threadpoolctl import threadpool_limits
 
 from bench.console import plain_console, show_log
 from bench.launching.launch import Job, attempt
 from bench.launching.seats import Seat, seats
-from bench.runs.progress import Display
+from bench.runs.progress import Display, duration
 from bench.runs.store import Store
 from detectors.registry import import_file, imported_files
 
@@ -33,6 +35,16 @@ class Worker:
         self.process.start()
         far_end.close()
 
+    def begin(self, job: Job, label: str) -> None:
+        self.began = time.monotonic()
+        with suppress(ConnectionError):  # its death is noticed with its outcome
+            self.pipe.send((job, label))
+
+    @property
+    def seconds(self) -> float:
+        """Since its last run began."""
+        return time.monotonic() - self.began
+
     def stop(self) -> None:
         self.pipe.close()
         self.process.terminate()
@@ -45,6 +57,7 @@ def launch_in_parallel(jobs: Sequence[Job], store: Store, display: Display, at_o
         return {}
     waiting, failures = list(enumerate(jobs, 1)), {}
     busy: dict[Worker, Job] = {}
+    taken: list[float] = []  # seconds, by each run that finished
     with seats(min(at_once, len(jobs))) as shares:
         idle = [Worker(seat, store, display.tensorboard) for seat in shares]
         try:
@@ -52,8 +65,10 @@ def launch_in_parallel(jobs: Sequence[Job], store: Store, display: Display, at_o
                 while waiting and idle:
                     (number, job), worker = waiting.pop(0), idle.pop(0)
                     busy[worker] = job
-                    with suppress(ConnectionError):  # its death is noticed below
-                        worker.pipe.send((job, f"[{number}/{len(jobs)}] {job.label}"))
+                    worker.begin(job, f"[{number}/{len(jobs)}] {job.label}")
+                if taken:
+                    left = time_left(mean(taken), [worker.seconds for worker in busy], len(waiting))
+                    display.say(f"{len(taken)} of {len(jobs)} done, about {duration(left)} left in all.")
                 ready = wait([worker.pipe for worker in busy])
                 for worker in [each for each in busy if each.pipe in ready]:
                     job = busy.pop(worker)
@@ -62,11 +77,19 @@ def launch_in_parallel(jobs: Sequence[Job], store: Store, display: Display, at_o
                         worker.stop()  # whatever it holds or has broken goes with it
                         idle += [Worker(worker.seat, store, display.tensorboard)] if waiting else []
                     else:
+                        taken.append(worker.seconds)
                         idle.append(worker)
         finally:
             for worker in [*idle, *busy]:
                 worker.stop()
     return failures
+
+
+def time_left(usual: float, running: Sequence[float], waiting: int) -> float:
+    """If every run takes `usual` seconds. `running` has the seconds so far of those under way."""
+    free_in = sorted(max(0, usual - seconds) for seconds in running)
+    rounds, last = divmod(len(running) + waiting - 1, len(running))
+    return free_in[last] + rounds * usual
 
 
 def outcome(worker: Worker) -> str:

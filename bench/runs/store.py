@@ -12,6 +12,7 @@ from bench.runs.config import RunConfig
 from bench.runs.provenance import code_digest
 from bench.runs.settings import validate
 from bench.scoring.records import Scores
+from detectors.catalog import DETECTORS, Blueprint
 from detectors.errors import UserError
 
 if TYPE_CHECKING:
@@ -137,10 +138,14 @@ class Run:
     def load_model(self) -> "Model":
         """The trained model with its training-only layers, in evaluation mode on the CPU."""
         self.require(self.weights.name)
+        if self.config.detector not in DETECTORS:
+            raise UserError(
+                f"The detector {self.config.detector!r} is not built in. Name the file that registers it "
+                "with --import FILE.py or, in Python, import it first."
+            )
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
-        from detectors.catalog import Blueprint
         from detectors.model import build_model
 
         blueprint = Blueprint(len(self.shape.classes), self.config.settings.width)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
@@ -20,14 +19,9 @@ from bench.runs.store import Run, Store
 from bench.runs.summary import summarise
 from bench.scoring.files import TRUTH_FILE
 from bench.scoring.files.reading import read_truth
-from detectors.catalog import DETECTORS
 from detectors.errors import UserError, unknown
-from detectors.registry import import_file
 from reports.figures.lineups import SIFDAL_FAMILY, Lineup, families, of_experiment, of_lone_runs
 from reports.figures.outcomes import diagnose, judge_run, require_detections
-
-if TYPE_CHECKING:
-    from detectors.model import Model
 
 Drawn = tuple[Figure, str]
 """A figure and its caption."""
@@ -117,14 +111,6 @@ class Sources:
         return [
             replace(frame, image=images[frame.name]) for frame in read_truth(run.folder / TRUTH_FILE).frames
         ]
-
-    def model(self, run: Run) -> "Model":
-        """A detector of the user's own is registered by the files that its study imports."""
-        for one in self.evidence:
-            if run.config.detector not in DETECTORS and run in one.all_runs:
-                for file in one.experiment.study.imports:
-                    import_file(Path(file))
-        return run.load_model()
 
     def how_to_name(self, dataset: str) -> str:
         spec = "SPEC" if dataset in FORMATS and FORMATS[dataset].generate else f"{dataset}=PATH"

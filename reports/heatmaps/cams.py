@@ -15,7 +15,7 @@ from bench.inference import as_input
 from detectors.interface import Pyramid
 from detectors.model import Model
 
-LEVELS = (3, 4, 5)
+COARSEST = 5  # above it, a whole frame is a few cells
 
 Heat = np.ndarray
 """float32 (height, width) from 0 to 1, with a value for each pixel of the original picture."""
@@ -38,6 +38,11 @@ class Look:
     @torch.no_grad()
     def pyramid(self) -> Pyramid:
         return self.model.detector.pyramid(as_input([self.seen], torch.device("cpu")))
+
+    @property
+    def levels(self) -> list[int]:
+        """Those of the pyramid that are worth drawing."""
+        return sorted(level for level in self.pyramid if level <= COARSEST)
 
     def cells(self, level: int) -> Tensor:
         """The map of a level, without the cells that hold padding alone."""

@@ -15,9 +15,10 @@ from detectors.model import Model
 from reports.figures.outcomes import judge_run
 from reports.figures.pictures import heat_scale, panels, show_heat, show_picture
 from reports.figures.style import house_style, save, short
-from reports.heatmaps.cams import LEVELS, Heat, Look
+from reports.heatmaps.cams import Heat, Look
 
 PANEL_INCHES, PANEL_PIXELS = 2.2, 1000
+FEWEST_COLUMNS = 2  # of heatmaps, so that the title fits
 
 
 def save_heatmaps(run: Run, images: Sequence[Path], parent: Path) -> Iterator[Path]:
@@ -32,23 +33,22 @@ def save_heatmaps(run: Run, images: Sequence[Path], parent: Path) -> Iterator[Pa
 
 
 def heatmap_sheet(run: Run, model: Model, threshold: float, frame: Frame) -> Figure:
-    """Grad-CAM and EigenCAM on P3 to P5, and both halves of each level that the run splits."""
+    """Grad-CAM and EigenCAM on each level up to P5, and both halves of each level that the run splits."""
     original = read_image(frame.image)
     picture = shrunk(original, PANEL_PIXELS)
     look = Look(model, original, run.config.settings.size, (picture.shape[1], picture.shape[0]))
     limit = run.shape.detection_limit
     rows: list[dict[str, Heat]] = [
-        {f"Grad-CAM, P{level}": look.grad_cam(level, threshold, limit) for level in LEVELS},
-        {f"EigenCAM, P{level}": look.eigen_cam(level) for level in LEVELS},
+        {f"Grad-CAM, P{level}": look.grad_cam(level, threshold, limit) for level in look.levels},
+        {f"EigenCAM, P{level}": look.eigen_cam(level) for level in look.levels},
     ]
     for level in run.config.method.levels:
         names = (f"EigenCAM, scale-{half} half of P{level}" for half in ("related", "invariant"))
         rows.append(dict(zip(names, look.halves(level), strict=True)))
 
     shape = float(np.clip(picture.shape[0] / picture.shape[1], 0.3, 1.5))
-    figure, grid = panels(
-        len(rows), 1 + len(LEVELS), PANEL_INCHES * (1 + len(LEVELS)), shape, (0.5, 0.17 * len(rows) + 0.25)
-    )
+    columns = 1 + max(FEWEST_COLUMNS, *map(len, rows))
+    figure, grid = panels(len(rows), columns, PANEL_INCHES * columns, shape, (0.5, 0.17 * len(rows) + 0.25))
     figure.set_layout_engine("compressed", w_pad=0.03, h_pad=0.05, wspace=0, hspace=0)
     show_picture(grid[0, 0], picture)
     grid[0, 0].set_title(short(frame.name))

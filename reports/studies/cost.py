@@ -32,9 +32,8 @@ def cost_table(evidence: Evidence) -> Table:
                     over_seeds(latencies, 1, 1) if latencies else Entry("not timed"),
                 )
                 rows.append((*row_heads(evidence, row), *figures))
-    machines = {
-        "{device}, {threads} threads".format(**run.provenance["hardware"]) for run in evidence.all_runs
-    }
+    hardware = (run.provenance["hardware"] for run in evidence.all_runs)
+    machines = {f"{one['device']}, {one['threads']} thread{'s' * (one['threads'] > 1)}" for one in hardware}
     notes = (
         "Counted at each dataset's own number of classes, for one pass, without the layers that only training "
         "uses. The paper's convention adds norms and upsampling. Passes is the mean over the scored frames.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from detectors.errors import UserError
-from sifdal.commands.shared import DEFAULT_OUT, Json, Out, print_json, stderr, stdout
+from sifdal.commands.shared import DEFAULT_OUT, Imports, Json, Out, import_files, print_json, stderr, stdout
 
 if TYPE_CHECKING:
     from bench.data.formats import Origin
@@ -23,12 +23,14 @@ def inspect(
     spec: Annotated[str, typer.Argument(help="synthetic, FORMAT=PATH, or a name under $SIFDAL_DATA.")],
     out: Out = DEFAULT_OUT,
     pictures: Annotated[bool, typer.Option(help="Draw a contact sheet and size against altitude.")] = True,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Check a dataset, and show its counts, height levels, splits and leaks."""
     from bench.data.loading import load_dataset
     from bench.data.summary import summarise
 
+    import_files(imports)
     dataset = load_dataset(spec)
     summary = summarise(dataset)
     summary["pictures"] = _draw(dataset, out / "report" / "datasets") if pictures else []

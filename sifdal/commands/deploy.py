@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from detectors.errors import UserError
-from sifdal.commands.shared import DEFAULT_OUT, Json, print_json, stderr
+from sifdal.commands.shared import DEFAULT_OUT, Imports, Json, import_files, print_json, stderr
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder under results/runs/.")]
 
@@ -32,6 +32,7 @@ def predict(
     dota: Annotated[
         bool, typer.Option("--dota", help="Also write the files that DOTA's server takes.")
     ] = False,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Detect objects in images, and save COCO results and drawn boxes."""
@@ -40,6 +41,7 @@ def predict(
     if not 0 <= min_score <= 1:
         raise UserError(f"--min-score is {min_score}. Give a number from 0 to 1, such as 0.25.")
     stored = Run.open(run)
+    import_files(imports)
 
     from bench.deploy.prediction import detect_in, find_frames, with_tiles
     from bench.deploy.saving import new_folder, save_drawings, save_results, save_submission
@@ -51,9 +53,8 @@ def predict(
     frames = find_frames(images)
     if dota:
         check_names(frames, stored.shape.classes)
-    (parent := out.expanduser() / "predictions").mkdir(
-        parents=True, exist_ok=True
-    )  # fails before the long part
+    parent = out.expanduser() / "predictions"
+    parent.mkdir(parents=True, exist_ok=True)  # fails before the long part
     with metered(stderr, stored.config.detector) as meter:
         meter.begin("detecting", len(frames))
         found = detect_in(stored, frames, settings, meter.advance)
@@ -81,10 +82,12 @@ def export(
         str | None,
         typer.Option(metavar="WxH", help="The input's size. By default, that of the scored frames."),
     ] = None,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Export a run to ONNX, and check it against onnxruntime."""
     sides = None if size is None else _sides(size)
+    import_files(imports)
 
     from bench.deploy.export import export as export_run
 

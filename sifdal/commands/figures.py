@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sifdal.commands.shared import DEFAULT_OUT, Json, Out, print_json, stderr
+from sifdal.commands.shared import DEFAULT_OUT, Imports, Json, Out, import_files, print_json, stderr
 
 
 def figures(
@@ -24,12 +24,14 @@ def figures(
             help="Data that no experiment records, or that has moved. Repeatable.",
         ),
     ] = None,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Draw the papers' figures and more from finished runs, as PDF and PNG."""
     from bench.runs.store import Store
     from reports.figures.gallery import FOLDER, draw_figures
 
+    import_files(imports)
     gc.set_threshold(200_000)  # at the usual 700, an eighth of the time goes to looking for garbage
     store, drawn, missing = Store(out), [], {}
     for notice in draw_figures(store, only or (), datasets or (), study):
@@ -57,18 +59,14 @@ def heatmap(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="A new folder is made in DIR/heatmaps/.")
     ] = DEFAULT_OUT,
-    imports: Annotated[
-        list[Path] | None, typer.Option("--import", metavar="FILE.py", help="Registers your own. Repeatable.")
-    ] = None,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Show where a run's detector looks in your own pictures."""
     from bench.runs.store import Run
-    from detectors.registry import import_file
 
     stored = Run.open(run)
-    for file in imports or ():
-        import_file(file)
+    import_files(imports)
 
     from reports.heatmaps.sheet import save_heatmaps
 

@@ -7,7 +7,7 @@ import typer
 from detectors.catalog import DETECTORS, Blueprint
 from detectors.errors import UserError, unknown
 from detectors.variants import VARIANTS, Method, check_fit
-from sifdal.commands.shared import Json, print_json, stdout
+from sifdal.commands.shared import Imports, Json, import_files, print_json, stdout
 
 LARGEST_SIDE = 4096
 MOST_CLASSES = 5000
@@ -22,9 +22,11 @@ def flops(
         int | None, typer.Option(metavar="PX", help="The input's side. By default, the detector's usual one.")
     ] = None,
     convention: Annotated[str, typer.Option(metavar="standard|paper", help="What is counted.")] = "standard",
+    imports: Imports = None,
     json: Json = False,
 ) -> None:
     """Count a detector's parameters, and the FLOPs of one pass over a square image."""
+    import_files(imports)
     entry, method = DETECTORS[detector], VARIANTS[variant](Method())
     side = entry.side if size is None else size
     check_fit(method, detector)

@@ -5,14 +5,16 @@ from typing import Annotated
 import typer
 
 from detectors.errors import unknown
-from sifdal.commands.shared import Json, print_json
+from sifdal.commands.shared import Imports, Json, import_files, print_json
 
 
 def list_names(
     kind: Annotated[str | None, typer.Argument(help="detectors, variants, datasets or studies.")] = None,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """List what is registered."""
+    import_files(imports)
     known = descriptions()
     if kind and kind not in known:
         raise unknown("kind", kind, known)

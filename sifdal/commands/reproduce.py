@@ -1,6 +1,7 @@
 """`sifdal reproduce`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from statistics import mean
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,12 +10,14 @@ import typer
 from sifdal.commands.shared import (
     DEFAULT_OUT,
     Board,
+    Imports,
     Json,
     Keep,
     Out,
     Overrides,
     Profile,
     Retrain,
+    import_files,
     print_json,
     stale_policy,
     stderr,
@@ -24,6 +27,7 @@ from sifdal.commands.shared import (
 if TYPE_CHECKING:
     from ablations.campaign import Campaign
     from ablations.evidence import Evidence
+    from reports.table import Document
 
 
 def reproduce(
@@ -43,6 +47,7 @@ def reproduce(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Submit to Slurm, with this option of sbatch. Repeatable."),
     ] = None,
+    imports: Imports = None,
     overrides: Overrides = None,
     out: Out = DEFAULT_OUT,
     keep: Keep = False,
@@ -59,21 +64,23 @@ def reproduce(
 
     if_stale = stale_policy(keep, retrain)
     launcher = choose_launcher(jobs, dict(pair.partition("=")[::2] for pair in slurm) if slurm else None)
-    options = Options(profile, datasets or (), detectors or (), seeds, parse_overrides(overrides or ()))
+    import_files(imports)
+    settings, files = parse_overrides(overrides or ()), [str(file) for file in imports or ()]
+    options = Options(profile, datasets or (), detectors or (), seeds, settings, files)
     campaign = Campaign.of(studies, options, Store(out))
     campaign.settle("keep" if dry_run else if_stale)
     counts = {"runs": len(campaign.needed), "cached": len(campaign.jobs) - len(campaign.todo)}
     if dry_run:
         show_plan(campaign, counts, as_json)
         return
-    evidences = conduct(campaign, tensorboard, launcher)
+    evidences, documents = conduct(campaign, tensorboard, launcher)
     if as_json:
         rows = [row for evidence in evidences for row in json_rows(evidence)]
         print_json(
             counts | {"rows": rows, "claims": [claim for one in evidences for claim in json_claims(one)]}
         )
-    for evidence in evidences:
-        show_tables(evidence, quiet=as_json)
+    for document in documents:
+        show_tables(document, out, quiet=as_json)
     if any(evidence.missing for evidence in evidences):
         raise typer.Exit(1)
 
@@ -92,14 +99,12 @@ def show_plan(campaign: "Campaign", counts: dict[str, int], as_json: bool) -> No
         print_json(counts | {"seconds": seconds, "bytes": size, "problems": campaign.problems})
 
 
-def show_tables(evidence: "Evidence", quiet: bool) -> None:
+def show_tables(document: "Document", out: Path, quiet: bool) -> None:
     from reports.render.terminal import show
-    from reports.studies.document import study_document
 
     if not quiet:
-        show(study_document(evidence), stdout)
-    stem = evidence.store.root / "report" / evidence.experiment.name
-    stderr.print(f"Wrote {stem}.md, .tex and .csv", soft_wrap=True)
+        show(document, stdout)
+    stderr.print(f"Wrote {out / 'report' / document.name}.md, .tex and .csv", soft_wrap=True)
 
 
 def json_rows(evidence: "Evidence") -> list[dict[str, object]]:

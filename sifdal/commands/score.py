@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detectors.errors import UserError
-from sifdal.commands.shared import Json, print_json, stdout
+from sifdal.commands.shared import Imports, Json, import_files, print_json, stdout
 
 if TYPE_CHECKING:
     from bench.scoring.breakdown import Breakdown
@@ -31,12 +31,14 @@ def score(
     pycocotools: Annotated[
         bool, typer.Option("--pycocotools", help="Run coco on pycocotools itself.")
     ] = False,
+    imports: Imports = None,
     as_json: Json = False,
 ) -> None:
     """Score detections against the truth."""
     from bench.scoring import protocols
     from bench.scoring.breakdown import breakdown
 
+    import_files(imports)
     summary = protocols.PROTOCOLS[protocol].summary
     labelled, own_predictions = _truth(truth, split)
     path = predictions or own_predictions

@@ -8,6 +8,7 @@ import typer
 
 from bench.console import plain_console
 from detectors.errors import UserError
+from detectors.registry import import_file
 
 stdout = plain_console()
 stderr = plain_console(stderr=True)
@@ -21,7 +22,22 @@ Overrides = Annotated[
 Keep = Annotated[bool, typer.Option("--keep", help="Use stored runs that other training code made.")]
 Retrain = Annotated[bool, typer.Option("--retrain", help="Train those runs again instead.")]
 Board = Annotated[bool, typer.Option("--tensorboard", help="Write live curves into each run's folder.")]
+Imports = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--import",
+        metavar="FILE.py",
+        exists=True,
+        dir_okay=False,
+        help="Run this file first, to register your own detector, variant or format. Repeatable.",
+    ),
+]
 DEFAULT_OUT = Path("results")
+
+
+def import_files(files: list[Path] | None) -> None:
+    for file in files or ():
+        import_file(file)
 
 
 def print_json(result: object) -> None:

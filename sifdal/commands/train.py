@@ -1,6 +1,5 @@
 """`sifdal train`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,12 +7,14 @@ import typer
 from sifdal.commands.shared import (
     DEFAULT_OUT,
     Board,
+    Imports,
     Json,
     Keep,
     Out,
     Overrides,
     Profile,
     Retrain,
+    import_files,
     print_json,
     stale_policy,
 )
@@ -25,9 +26,7 @@ def train(
     dataset: Annotated[str | None, typer.Option(metavar="SPEC", help="`synthetic` or FORMAT=PATH.")] = None,
     profile: Profile = "quick",
     seed: Annotated[int, typer.Option(metavar="N")] = 18,
-    imports: Annotated[
-        list[Path] | None, typer.Option("--import", metavar="FILE.py", help="Registers your own. Repeatable.")
-    ] = None,
+    imports: Imports = None,
     overrides: Overrides = None,
     out: Out = DEFAULT_OUT,
     keep: Keep = False,
@@ -37,11 +36,9 @@ def train(
 ) -> None:
     """Train and score one run, unless it is stored already."""
     from bench.runs.settings import parse_overrides
-    from detectors.registry import import_file
     from sifdal import api
 
-    for file in imports or ():
-        import_file(file)
+    import_files(imports)
     settings, if_stale = parse_overrides(overrides or ()), stale_policy(keep, retrain)
     run = api.train(
         detector,

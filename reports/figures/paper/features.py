@@ -49,18 +49,17 @@ def pyramid_heat(sources: Sources, lineup: Lineup) -> Drawn:
     (run,) = lineup.arms[0].runs
     samples = pictures.pick(sources.frames(run), 3)
 
-    from reports.heatmaps.cams import LEVELS, Look
+    from reports.heatmaps.cams import Look
 
-    model, aim = (
-        sources.model(run),
-        (sources.judge_run(run, lineup.arms[0].protocol).threshold, run.shape.detection_limit),
-    )
+    model = run.load_model()
+    aim = sources.judge_run(run, lineup.arms[0].protocol).threshold, run.shape.detection_limit
     looks = (Look(model, sample.picture, run.config.settings.size) for sample in samples)
     rows = [
-        {f"P{level}, stride {2**level}": look.grad_cam(level, *aim) for level in LEVELS} for look in looks
+        {f"P{level}, stride {2**level}": look.grad_cam(level, *aim) for level in look.levels}
+        for look in looks
     ]
     return heat_grid(samples, rows, ["True boxes", *rows[0]]), (
-        f"Element-wise Grad-CAM on three levels of the pyramid ({lineup.labels[0]}), aimed at the summed logits of the "
+        f"Element-wise Grad-CAM on the levels of the pyramid ({lineup.labels[0]}), aimed at the summed logits of the "
         f"frame's detections. A level has no heat where it raises none of them. {lineup.setting} "
         f"{THRESHOLD_RULE} {pictures.rule(samples)}"
     )
@@ -77,7 +76,7 @@ def halves_heat(sources: Sources, lineup: Lineup) -> Drawn:
     shares: dict[str, list[float]] = {}
     for arm, first in zip(lineup.arms, shown.arms, strict=True):
         for run in arm.runs:
-            model = sources.model(run)
+            model = run.load_model()
             for title, share in focus(model, arm, measured).items():
                 shares.setdefault(title, []).append(share)
             if run in first.runs:
@@ -127,7 +126,7 @@ def percent(shares: list[float]) -> str:
 
 def heat_grid(samples: Sequence[pictures.Sample], rows: Sequence[Heats], titles: list[str]) -> Figure:
     """A row for each sample: the frame with its true boxes, then its heatmaps."""
-    width = (WIDE - 0.45) * len(titles) / 4
+    width = (WIDE - 0.45) * min(1, len(titles) / 4)
     margin = 0.16 + 0.13 * titles[0].count("\n")
     figure, grid = pictures.panels(
         len(samples), len(titles), width, pictures.shape_of(samples), (0.45, margin)

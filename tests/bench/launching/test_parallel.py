@@ -2,7 +2,7 @@ import pytest
 from rich.console import Console
 
 from bench.launching.launch import Job
-from bench.launching.parallel import launch_in_parallel
+from bench.launching.parallel import launch_in_parallel, time_left
 from bench.launching.seats import Seat, seats
 from bench.runs.config import configure
 from bench.runs.progress import Display
@@ -32,6 +32,14 @@ def test_a_run_asked_for_twice_trains_once_and_a_dead_process_fails_only_its_own
     assert list(failures) == [doomed.config.folder_name] and "died" in failures[doomed.config.folder_name]
     assert store.finished() == [store.run(job.config)]
     assert "another process is training it" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("running", "waiting", "left"),
+    [([4], 0, 6), ([0, 4], 0, 10), ([0, 4], 1, 16), ([0, 4], 2, 20), ([0, 4], 3, 26), ([0, 25], 1, 10)],
+)
+def test_the_time_left_is_that_of_the_worker_that_ends_last(running, waiting, left):
+    assert time_left(10, running, waiting) == left
 
 
 def test_seats_divide_the_threads_and_deal_out_the_visible_gpus(monkeypatch):

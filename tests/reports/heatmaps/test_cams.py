@@ -11,8 +11,9 @@ from detectors.catalog import DETECTORS, Blueprint
 from detectors.interface import Detections, Detector
 from detectors.model import Model, build_model
 from detectors.variants import Method, fits
-from reports.heatmaps.cams import LEVELS, Look
+from reports.heatmaps.cams import Look
 
+LEVELS = (3, 4, 5)
 PLAIN = Method(levels=())
 RED, GREEN = (255, 0, 0), (0, 255, 0)
 
@@ -135,8 +136,9 @@ def test_every_detector_gives_heatmaps(detector):
         120,
     )
 
-    aimed = [look.grad_cam(level, 0, 300) for level in LEVELS]
-    eigen = [*map(look.eigen_cam, LEVELS), *(look.halves(3) if method.levels else ())]
+    assert look.levels == [2, 3, 4, 5][detector != "redet" :]
+    aimed = [look.grad_cam(level, 0, 300) for level in look.levels]
+    eigen = [*map(look.eigen_cam, look.levels), *(look.halves(3) if method.levels else ())]
     for heat in aimed + eigen:
         assert heat.shape == (150, 250) and heat.min() >= 0 and heat.max() <= 1
     assert any(heat.max() > 0.5 for heat in aimed) and all(heat.max() > 0.5 for heat in eigen)
