@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from detectors.errors import UserError
+from detectors.precision import in_float32
 
 SIDE_MULTIPLE = 32
 SCORE_THRESHOLD = 0.001
@@ -91,7 +92,7 @@ class View:
 class Detector(nn.Module, ABC):
     """Images -> `pyramid` -> `heads` -> `loss` or `decode`.
 
-    `pyramid` and `heads` may run under autocast. `loss` and `decode` never do, and work in float32.
+    `pyramid` and `heads` may run under autocast. `loss` and `decode` never do, and get `raw` in float32.
     Randomness comes from torch's global generator alone, and all state is in the state dict.
     """
 
@@ -140,6 +141,4 @@ class Detector(nn.Module, ABC):
 
     def detect(self, images: Tensor, limit: int) -> tuple[list[Detections], int]:
         """The whole of inference. Also gives the number of passes through the network, over all images."""
-        raw = self(images)
-        with torch.autocast(images.device.type, enabled=False):
-            return self.decode(raw, limit), len(images)
+        return in_float32(self.decode, self(images), limit, device=images.device), len(images)

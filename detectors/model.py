@@ -11,6 +11,7 @@ from detectors.catalog import DETECTORS, Blueprint
 from detectors.errors import unknown
 from detectors.interface import Detections, Detector, Pyramid, Targets
 from detectors.plugins.sifd import Figures, Pooled, Sifd, mean_over_levels
+from detectors.precision import in_float32
 from detectors.variants import Method, check_fit
 
 
@@ -40,9 +41,7 @@ class Model(nn.Module):
         """The detections in each image, and the number of passes through the network that they took."""
         if not self.plugins:
             return self.detector.detect(images, limit)
-        raw = self(images)
-        with torch.autocast(images.device.type, enabled=False):
-            return self.detector.decode(raw, limit), len(images)
+        return in_float32(self.detector.decode, self(images), limit, device=images.device), len(images)
 
     def pooled(self, images: Tensor) -> list[Pooled]:
         """The pooled halves on each split level. Nothing past the split is computed."""
@@ -76,8 +75,7 @@ class Model(nn.Module):
             pyramid[level], halves = plugin.disentangle(pyramid[level])
             pooled.append(halves)
         raw = self.detector.heads(pyramid, targets)
-        with torch.autocast(images.device.type, enabled=False):
-            terms = self.detector.loss(raw, targets)
+        terms = in_float32(self.detector.loss, raw, targets, device=images.device)
         for term, gain in gains.items():
             if term not in terms:
                 raise unknown("term in gains:", term, terms)

@@ -52,9 +52,9 @@ class Trainer:
         pixels = settings.batch * math.prod(self.batches.sampler.canvas)
         on_gpu = detector.fixed_shapes and self.hardware.device.type == "cuda" and settings.compile != "never"
         worth_it = on_gpu and pixels * self.schedule.iterations >= LEAST_COMPILED_PIXELS
-        self.compiled = worth_it if settings.compile == "auto" else settings.compile == "always"
-        self.hardware.prefer(speed=self.compiled)
-        if self.compiled:
+        compiled = worth_it if settings.compile == "auto" else settings.compile == "always"
+        self.hardware.prefer(speed=compiled)
+        if compiled:
             torch.compiler.reset()
             for stage in ("pyramid", "heads") if detector.fixed_shapes else ("pyramid",):
                 setattr(detector, stage, torch.compile(getattr(detector, stage), dynamic=False))

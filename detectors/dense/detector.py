@@ -100,13 +100,13 @@ class DenseDetector(Detector):
         return self.criterion(raw, targets)
 
     def decode(self, raw: Raw, limit: int) -> list[Detections]:
-        logits = raw.logits.flatten(1).float()
+        logits = raw.logits.flatten(1)
         best = logits.topk(min(CANDIDATES_PER_DETECTION * limit, logits.shape[1]))
         detections = []
         for offsets, scores, places in zip(raw.offsets, best.values.sigmoid(), best.indices, strict=True):
             likely = scores > SCORE_THRESHOLD
             anchor, labels = places[likely] // raw.logits.shape[2], places[likely] % raw.logits.shape[2]
-            boxes = decode_boxes(offsets[anchor].float(), raw.anchors[anchor])
+            boxes = decode_boxes(offsets[anchor], raw.anchors[anchor])
             kept = batched_nms(boxes, scores[likely], labels, NMS_IOU)[:limit]
             detections.append(Detections(boxes[kept], scores[likely][kept], labels[kept]))
         return detections

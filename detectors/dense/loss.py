@@ -32,9 +32,9 @@ class DenseLoss:
         positive, objects, ignored = match(raw.anchors, targets, self.background_below, POSITIVE_IOU)
         count = max(1, len(positive))
         wanted = encode_boxes(targets.boxes[objects], raw.anchors[positive % len(raw.anchors)])
-        offsets = raw.offsets.flatten(0, 1)[positive].float()
+        offsets = raw.offsets.flatten(0, 1)[positive]
         errors = F.smooth_l1_loss(offsets, wanted, reduction="none", beta=self.beta).sum(1)
-        focal = self._focal(raw.logits.flatten(0, 1).float(), positive, targets.labels[objects], ignored)
+        focal = self._focal(raw.logits.flatten(0, 1), positive, targets.labels[objects], ignored)
         return {
             "class": focal / count,
             "box": self.box_gain * (errors * targets.weights[objects]).sum() / count,

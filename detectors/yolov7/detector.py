@@ -63,7 +63,7 @@ class Yolov7(Detector):
 
     def decode(self, raw: list[Tensor], limit: int) -> list[Detections]:
         fields = 5 + self.classes
-        slots = torch.cat([x.permute(0, 2, 3, 1).reshape(len(x), -1, fields) for x in raw], 1).float()
+        slots = torch.cat([x.permute(0, 2, 3, 1).reshape(len(x), -1, fields) for x in raw], 1)
         layout = [self.layout(level, *x.shape[2:]) for level, x in enumerate(raw)]
         cells, anchors, strides = (torch.cat(part) for part in zip(*layout, strict=True))
         scores = slots[..., 4:5].sigmoid() * slots[..., 5:].sigmoid()

@@ -27,7 +27,7 @@ class Slots:
     def of(cls, raw: list[Tensor]) -> "Slots":
         levels = [x.permute(0, 2, 3, 1).reshape(-1, x.shape[1] // 3) for x in raw]
         grids = constant(tuple((x.shape[3], x.shape[2]) for x in raw), raw[0].device)
-        return cls(torch.cat(levels).float(), len(raw[0]), grids, [len(level) for level in levels])
+        return cls(torch.cat(levels), len(raw[0]), grids, [len(level) for level in levels])
 
     def place(self, found: Candidates) -> Tensor:
         """Each candidate's row. The unused ones get some row too."""

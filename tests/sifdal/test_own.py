@@ -37,8 +37,10 @@ def answer(*words):
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
+    """In bfloat16, as on a GPU, though the user's code knows nothing of it."""
     out = tmp_path_factory.mktemp("results")
-    sifdal("reproduce", "table1", "--detector", "centres", "--dataset", FEW_FLIGHTS, "--out", out, *OWN)
+    options = ["--detector=centres", "--dataset", FEW_FLIGHTS, "--set=precision=bfloat16", "--out", out]
+    sifdal("reproduce", "table1", *options, *OWN)
     return out
 
 

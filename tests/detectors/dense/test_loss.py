@@ -79,10 +79,3 @@ def test_perfect_outputs_cost_nothing_and_extreme_logits_keep_finite_gradients()
     total.backward()
     assert total == 0
     assert logits.grad.isfinite().all()
-
-
-def test_half_precision_outputs_are_scored_in_float32():
-    raw = raw_outputs(retinanet.ASPECTS)
-    half = Raw(raw.logits.bfloat16(), raw.offsets.bfloat16(), raw.anchors)
-    widened = Raw(half.logits.float(), half.offsets.float(), raw.anchors)
-    assert retinanet.LOSS(half, TARGETS) == retinanet.LOSS(widened, TARGETS)
