@@ -131,6 +131,14 @@ class Run:
     def provenance(self) -> dict[str, Any]:
         return read_record(self.folder / "provenance.json")
 
+    @property
+    def machine(self) -> str:
+        """What it ran on, as far as that changes its rounding and its speed."""
+        own = self.provenance["hardware"]
+        return (
+            f"{own['device']} in {own['precision']} with {own['threads']} thread{'s' * (own['threads'] > 1)}"
+        )
+
     def made_by_other_code(self, config: RunConfig) -> bool:
         has_work = self.finished or any(self.folder.glob("checkpoint-*"))
         return has_work and self.provenance["code_digest"] != code_digest(config)

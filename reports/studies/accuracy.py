@@ -17,6 +17,7 @@ from reports.studies.wording import (
     dataset_title,
     detector_title,
     linked,
+    machines,
     over_seeds,
     row_heads,
 )
@@ -97,6 +98,8 @@ def notes(evidence: Evidence) -> Iterator[str]:
         "GFLOPs are twice the multiply-accumulates of one pass over one frame (the standard convention). "
         f"Updates are the detector's. {TIMES} gives the width of a narrowed network."
     )
+    if evidence.all_runs:
+        yield f"Trained on: {machines(evidence)}."
     versions = {(run.config.detector, run.provenance["code_digest"]) for run in evidence.all_runs}
     if len(versions) > len(dict(versions)):
         yield "Runs of one detector were made by different versions of the training code."

@@ -5,7 +5,15 @@ from statistics import mean
 
 from ablations.evidence import Evidence
 from ablations.flops_audit import audit
-from reports.studies.wording import ROW_COLUMNS, dataset_title, detector_title, linked, over_seeds, row_heads
+from reports.studies.wording import (
+    ROW_COLUMNS,
+    dataset_title,
+    detector_title,
+    linked,
+    machines,
+    over_seeds,
+    row_heads,
+)
 from reports.table import Column, Entry, Table
 
 
@@ -32,12 +40,10 @@ def cost_table(evidence: Evidence) -> Table:
                     over_seeds(latencies, 1, 1) if latencies else Entry("not timed"),
                 )
                 rows.append((*row_heads(evidence, row), *figures))
-    hardware = (run.provenance["hardware"] for run in evidence.all_runs)
-    machines = {f"{one['device']}, {one['threads']} thread{'s' * (one['threads'] > 1)}" for one in hardware}
     notes = (
         "Counted at each dataset's own number of classes, for one pass, without the layers that only training "
         "uses. The paper's convention adds norms and upsampling. Passes is the mean over the scored frames.",
-        f"Latency is the median for one frame of noise, decoding included, on: {'; '.join(sorted(machines))}.",
+        f"Latency is the median for one frame of noise, decoding included, on: {machines(evidence)}.",
     )
     shared = any(run.result.latency_ms is None for run in evidence.all_runs)
     return Table(

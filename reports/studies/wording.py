@@ -50,3 +50,7 @@ def linked(entry: Entry, evidence: Evidence, row: Row, dataset: str) -> Entry:
 
 def signed(share: float | None) -> str:
     return ABSENT if share is None else f"{100 * share:+.2f}"
+
+
+def machines(evidence: Evidence) -> str:
+    return "; ".join(sorted({run.machine for run in evidence.all_runs}))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -132,7 +131,7 @@ def cost(sources: Sources) -> Plan:
 
 
 def accuracy_and_cost(lineup: Lineup) -> Drawn:
-    machines = {machine(run.provenance["hardware"]) for arm in lineup.arms for run in arm.runs}
+    machines = {run.machine for arm in lineup.arms for run in arm.runs}
     shared = any(run.result.latency_ms is None for arm in lineup.arms for run in arm.runs)
     timed = len(machines) == 1 and not shared
     figure, grid = chart(COLUMN, 1.9, 1, 1 + timed, sharey=True)
@@ -165,7 +164,3 @@ def accuracy_and_cost(lineup: Lineup) -> Drawn:
         f"follow the standard convention at {sizes} px, times the mean number of passes. {timing} "
         f"{lineup.setting}"
     )
-
-
-def machine(hardware: dict[str, Any]) -> str:
-    return f"{hardware['device']} with {hardware['threads']} thread{'s' * (hardware['threads'] > 1)}"

@@ -109,7 +109,8 @@ def test_latency_from_different_machines_is_not_compared(tmp_path):
     evidence = fake_store(tmp_path, "table3", seeds=1)
     assert len(drawn(Sources(evidence.store), "cost")[0].axes) == 2
     run = evidence.all_runs[0]
-    run.write("provenance.json", run.provenance | {"hardware": {"device": "H100", "threads": 2}})
+    hardware = run.provenance["hardware"] | {"precision": "bfloat16"}
+    run.write("provenance.json", run.provenance | {"hardware": hardware})
     figure, caption = drawn(Sources(evidence.store), "cost")
     assert len(figure.axes) == 1 and "different hardware" in caption
 
