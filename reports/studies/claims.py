@@ -46,9 +46,11 @@ def claim_row(evidence: Evidence, claim: Judged) -> tuple[Entry, ...]:
 
 
 def claim_notes(evidence: Evidence) -> list[str]:
+    count = len(evidence.claims)
+    correction = f", with Holm's correction for these {count} claims" if count > 1 else ""
     notes = [
         "Effects are in points of AP, paired by seed. Intervals cover both the seeds and the choice of test "
-        f"flights, with Holm's correction for these {len(evidence.claims)} claims."
+        f"flights{correction}."
     ]
     if not all(map(evidence.speaks_for_paper, evidence.claims)):
         notes.append(
