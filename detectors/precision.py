@@ -14,7 +14,7 @@ HALVES = (torch.bfloat16, torch.float16)
 
 
 def in_float32(stage: Callable[..., T], raw: Any, *more: Any, device: torch.device) -> T:
-    """Call a detector's `loss` or `decode`. In bfloat16, a coordinate past 512 would move in steps of 4 px."""
+    """Call `stage` outside autocast, on `raw` widened. In bfloat16, a coordinate past 512 moves in steps of 4 px."""
     with torch.autocast(device.type, enabled=False):
         return stage(widened(raw), *more)
 

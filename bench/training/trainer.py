@@ -58,8 +58,8 @@ class Trainer:
             torch.compiler.reset()
             for stage in ("pyramid", "heads") if detector.fixed_shapes else ("pyramid",):
                 setattr(detector, stage, torch.compile(getattr(detector, stage), dynamic=False))
-        elif self.hardware.device.type == "cpu" and not self.hardware.bfloat16:
-            route_convolutions(self.model)
+        elif self.hardware.device.type == "cpu":
+            route_convolutions(self.model, self.hardware.bfloat16)
         self.replayed = on_gpu and settings.accumulate == 1 and pixels <= MOST_REPLAYED_PIXELS
         self.moves: list[Step] = [self.descend, self.ascend]
         if self.replayed:

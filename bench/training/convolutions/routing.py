@@ -1,9 +1,12 @@
 """Which convolution takes which route. The limits are where each began to pay on an AVX2 processor."""
 
+from functools import partial
+
 from torch import Tensor, nn
 
 from bench.training.convolutions.weight_gradients import WithOwnWeightGradient
 from bench.training.convolutions.winograd import Winograd
+from detectors.precision import in_float32
 
 WINOGRAD_CHANNELS, WINOGRAD_SIDE, WINOGRAD_PIXELS = 64, 8, 1024
 PRODUCT_CHANNELS = 128
@@ -31,11 +34,20 @@ class Routed(nn.Conv2d):
         )
 
 
-def route_convolutions(model: nn.Module) -> None:
-    """Change how `model` trains its dense 3 x 3 and depthwise 5 x 5 layers. Its state dict stays as it is."""
+def route_convolutions(model: nn.Module, bfloat16: bool = False) -> None:
+    """Change how `model` trains its dense 3 x 3 and its depthwise layers. Its state dict stays as it is.
+
+    In bfloat16, PyTorch's dense kernels are quick, and its strided depthwise ones slower than in float32.
+    """
     for layer in model.modules():
-        if type(layer) is nn.Conv2d and layer.weight.requires_grad and _has_route(layer):
+        if not isinstance(layer, nn.Conv2d) or not layer.weight.requires_grad:
+            continue
+        if bfloat16 and layer.groups == 1:
+            continue
+        if type(layer) is nn.Conv2d and _has_route(layer):
             layer.__class__ = Routed
+        elif bfloat16 and layer.groups == layer.in_channels and layer.stride != (1, 1):
+            layer.forward = partial(in_float32, layer.forward, device=layer.weight.device)  # type: ignore[method-assign]
 
 
 def _has_route(layer: nn.Conv2d) -> bool:

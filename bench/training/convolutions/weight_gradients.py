@@ -11,6 +11,7 @@ class WithOwnWeightGradient(torch.autograd.Function):
     """A dense convolution, or a depthwise one of stride 1. Its kernel is square and padded by half its side."""
 
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu", cast_inputs=torch.bfloat16)  # under autocast only
     def forward(ctx: Any, x: Tensor, weight: Tensor, stride: int, groups: int) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.geometry = {"stride": stride, "padding": weight.shape[2] // 2, "groups": groups}

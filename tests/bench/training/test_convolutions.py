@@ -54,6 +54,27 @@ def test_outputs_and_gradients_are_pytorch_s(shape, outputs, kernel, options, ro
         assert (result - exact).norm() <= 1e-5 * exact.norm()
 
 
+@pytest.mark.parametrize("given", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize(
+    ("options", "route", "dtype"),
+    [
+        ({"kernel_size": 5, "padding": 2, "groups": 128}, OWN, torch.bfloat16),
+        ({"kernel_size": 5, "stride": 2, "groups": 128}, PLAIN, torch.float32),
+        ({"kernel_size": 3, "padding": 1}, PLAIN, torch.bfloat16),
+    ],
+)
+def test_in_bfloat16_only_depthwise_layers_change_route(options, route, dtype, given):
+    torch.manual_seed(0)
+    layer, x = nn.Conv2d(128, 128, **options), torch.randn(3, 128, 9, 12).to(given)
+    _, expected = route_and_results(copy.deepcopy(layer).double(), x.double())
+    route_convolutions(layer, bfloat16=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        taken, results = route_and_results(layer, x)
+    assert (taken, results[0].dtype) == (route, dtype)
+    for result, exact in zip(results, expected, strict=True):
+        assert (result - exact).norm() <= 1e-2 * exact.norm()
+
+
 def test_evaluation_is_unchanged_to_the_bit():
     layer, x = nn.Conv2d(64, 128, 3, padding=1).eval(), torch.randn(1, 64, 32, 32)
     expected = layer(x)
