@@ -37,6 +37,19 @@ def seats(count: int) -> Iterator[list[Seat]]:
 
 
 @contextmanager
+def as_one_of(count: int) -> Iterator[int]:
+    """Work with one seat's threads. Gives how many of the seats have a GPU, or else a core, to themselves."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, threads // count))
+    try:
+        yield min(count, torch.cuda.device_count() or threads)
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
 def multi_process_service(gpu: str) -> Iterator[dict[str, str]]:
     """A private NVIDIA MPS, and its clients' environment. Without one, processes take a card in turns."""
     with TemporaryDirectory() as folder:

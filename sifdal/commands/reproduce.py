@@ -71,7 +71,7 @@ def reproduce(
     campaign.settle("keep" if dry_run else if_stale)
     counts = {"runs": len(campaign.needed), "cached": len(campaign.jobs) - len(campaign.todo)}
     if dry_run:
-        show_plan(campaign, counts, as_json)
+        show_plan(campaign, counts, 1 if slurm else jobs, as_json)
         return
     evidences, documents = conduct(campaign, tensorboard, launcher)
     if as_json:
@@ -85,16 +85,21 @@ def reproduce(
         raise typer.Exit(1)
 
 
-def show_plan(campaign: "Campaign", counts: dict[str, int], as_json: bool) -> None:
+def show_plan(campaign: "Campaign", counts: dict[str, int], jobs: int, as_json: bool) -> None:
     from bench.launching.launch import estimates
+    from bench.launching.seats import as_one_of
     from bench.runs.progress import duration
 
     console = stderr if as_json else stdout
     console.print(campaign.summary(), soft_wrap=True)
-    found = estimates(campaign.todo) if campaign.todo else []
-    seconds, size = sum(one[0] for one in found), sum(one[1] for one in found)
-    if found:
-        console.print(f"About {duration(seconds)} on this hardware, and {size / 1e6:,.0f} MB of runs.")
+    seconds, size = 0.0, 0
+    if campaign.todo:
+        with as_one_of(min(jobs, len(campaign.todo))) as abreast:
+            times, sizes = zip(*estimates(campaign.todo), strict=True)
+        seconds, size = max(*times, sum(times) / abreast), sum(sizes)
+        console.print(
+            f"About {duration(seconds)} on this hardware, {abreast} at a time, and {size / 1e6:,.0f} MB of runs."
+        )
     if as_json:
         print_json(counts | {"seconds": seconds, "bytes": size, "problems": campaign.problems})
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch import nn
+from typer.testing import CliRunner
 
 import sifdal
 from ablations.campaign import Campaign
@@ -18,6 +19,7 @@ from ablations.planning import Options
 from bench.data.splits import split_dataset
 from bench.runs import execute
 from bench.runs.store import Store
+from sifdal.cli import app
 from tests.tiny import FEW_FLIGHTS, TINY, TINY_FLAGS
 
 EXAMPLES = re.findall(
@@ -80,6 +82,29 @@ def test_a_dry_run_estimates_what_is_missing_and_stores_nothing(first):
     result = answer(folder, "reproduce", "location", *TINY_FLAGS, "--dry-run")
     assert (result["runs"], result["cached"]) == (4, 2) and result["seconds"] > 0 and result["bytes"] > 10**5
     assert sorted(folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus", "threads", "seconds"),
+    [
+        ([], 0, 4, 160),
+        (["--jobs=2"], 0, 2, 80),
+        (["--jobs=9"], 0, 1, 70),  # no sooner than the longest run
+        (["--jobs=4"], 1, 1, 160),
+        (["--jobs=4"], 2, 1, 80),
+        (["--jobs=2", "--slurm=time=60"], 0, 4, 160),
+    ],
+)
+def test_a_dry_run_allows_for_runs_at_once(tmp_path, monkeypatch, options, gpus, threads, seconds):
+    counts = [4]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: counts[-1])
+    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr("shutil.which", str)  # finds sbatch
+    monkeypatch.setattr("bench.launching.launch.estimates", lambda jobs: [(70, 1), *[(30, 1)] * 3])
+    words = ["reproduce", "location", *TINY_FLAGS, *options, "--dry-run", "--json", f"--out={tmp_path}"]
+    assert json.loads(CliRunner().invoke(app, words).stdout)["seconds"] == seconds
+    assert counts == [4, threads, 4]
 
 
 def test_the_manuals_own_variant_gets_a_table_and_a_claim(first):
