@@ -1,5 +1,6 @@
 """The processes that share one run under torchrun. Each takes its share of every batch."""
 
+import atexit
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class Ranks:
             dist.init_process_group(
                 "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=PATIENCE
             )
+            atexit.register(dist.destroy_process_group)  # or gloo's threads may abort a finished run
         return cls(dist.get_rank(), dist.get_world_size())
 
     @property
