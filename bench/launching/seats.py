@@ -32,8 +32,13 @@ def seats(count: int) -> Iterator[list[Seat]]:
         for gpu in shared:
             if shutil.which(MPS) and MPS_PIPES not in os.environ:
                 environments[gpu] = stack.enter_context(multi_process_service(gpu))
-        threads = max(1, torch.get_num_threads() // count)
-        yield [Seat(threads, environments[gpu], gpu in shared) for gpu in gpus]
+        yield [Seat(threads_each(count), environments[gpu], gpu in shared) for gpu in gpus]
+
+
+def threads_each(count: int) -> int:
+    import torch
+
+    return max(1, torch.get_num_threads() // count)
 
 
 @contextmanager
@@ -42,7 +47,7 @@ def as_one_of(count: int) -> Iterator[int]:
     import torch
 
     threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, threads // count))
+    torch.set_num_threads(threads_each(count))
     try:
         yield min(count, torch.cuda.device_count() or threads)
     finally:
